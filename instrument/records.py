@@ -97,6 +97,11 @@ class StageRecord:
     no_heartbeats: bool = False  # Tasks are heard from only at their start or end.
     details: dict[str, str] = field(default_factory=dict)  # Engine settings that advice may cite.
 
+    @property
+    def in_spark(self) -> bool:
+        """Whether it is one of Spark's own stages, of RDDs or of a query."""
+        return self.engine in ("rdd", "sql")
+
 
 @dataclass(frozen=True)
 class TaskRecord:

@@ -76,7 +76,7 @@ def _warmed(stage: Stage, profile: Profile) -> Profile:
     Its time may include `reducer_init`, or starting a Python worker and compiling a query. A plain
     profile spreads that over the records, so a few of them can seem to take seconds.
     """
-    cuts, spark = _unexplained(stage, profile), stage.info.engine in ("rdd", "sql")
+    cuts, spark = _unexplained(stage, profile), stage.info.in_spark
     if not stage.reduce_tasks() or not (spark or cuts.any()):
         return profile
     timed = not stage.info.no_group_times

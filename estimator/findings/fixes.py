@@ -14,7 +14,7 @@ def runs_locally(info: StageRecord) -> bool:
 
 
 def on_spark(info: StageRecord) -> bool:
-    return info.engine in ("rdd", "sql") or info.details.get("runner") == "spark"
+    return info.in_spark or info.details.get("runner") == "spark"
 
 
 def columns_of(info: StageRecord) -> str:

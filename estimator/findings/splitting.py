@@ -48,7 +48,7 @@ def fix(info: StageRecord, split: Split) -> str:
         return _window(info)
     if is_join(info):
         return _sql_join(info, split) if info.engine == "sql" else _rdd_join(info, split)
-    if info.placement == "range" and info.engine in ("rdd", "sql"):
+    if info.placement == "range" and info.in_spark:
         return _sort(info)
     if info.operator == "repartition" and info.engine == "sql":
         return (

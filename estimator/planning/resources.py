@@ -79,11 +79,11 @@ def _largest_groups(profile: Profile) -> Floats:
 
 
 def _container(stage: StageWork, low: int, high: int) -> Memory:
-    jvm = _SPARK_OVERHEAD_MB if stage.on_spark else _HADOOP_JVM_MB
+    jvm = _SPARK_OVERHEAD_MB if stage.info.in_spark else _HADOOP_JVM_MB
     if _HEADROOM * high <= _SPARE_MB * _MB:
         return Memory(low, high, jvm, None)
     size = _STEP_MB * math.ceil((jvm + _HEADROOM * high / _MB) / _STEP_MB)
-    if stage.on_spark:
+    if stage.info.in_spark:
         return Memory(low, high, size, f"spark.executor.memoryOverhead={size}m")
     # Left alone, the heap would grow with the container and take Python's share.
     heap = f"mapreduce.reduce.java.opts=-Xmx{round(0.8 * jvm)}m"

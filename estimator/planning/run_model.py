@@ -108,7 +108,7 @@ def _has_own_maps(outlook: Outlook, outlooks: Sequence[Outlook]) -> bool:
     stage = outlook.stage
     if any(o.stage.reduce_tasks() for o in outlooks if o.stage.info.stage in stage.info.after):
         return False
-    if stage.info.engine in ("rdd", "sql"):
+    if stage.info.in_spark:
         return True
     ends = stage.maps.last_end
     first = min((seen.started for seen in stage.maps.mappers.done.values()), default=None)

@@ -39,15 +39,11 @@ class StageWork:
         return self.info.signature or self.info.stage
 
     @property
-    def on_spark(self) -> bool:
-        return self.info.engine in ("rdd", "sql")
-
-    @property
     def input_bytes(self) -> float | None:
         """Spark does not tell the size of its maps' input."""
         stage = self.outlook.stage
         size = stage.info.input_size or (stage.maps.input_done if stage.maps_ended else 0)
-        return None if self.on_spark or not size else size * self.scale
+        return None if self.info.in_spark or not size else size * self.scale
 
     @property
     def records(self) -> float:
@@ -61,7 +57,7 @@ class StageWork:
         """
         assert self.reduces
         wait = self.reduces.wait
-        if self.on_spark or not self.records:
+        if self.info.in_spark or not self.records:
             return wait
         constant = min(wait, self.reduces.overhead)
         return constant + (wait - constant) * records / self.records

@@ -12,7 +12,6 @@ from skewcast.estimator.fold.stage import Stage
 from skewcast.estimator.products import product
 from skewcast.estimator.timing.cold_start import cold_start
 from skewcast.estimator.timing.curve import Prior
-from skewcast.estimator.timing.reduce_time import on_spark
 from skewcast.estimator.timing.roster import Roster, Stint, roster_of
 from skewcast.estimator.timing.survival import outlast, wait_left
 from skewcast.estimator.timing.whole_tasks import Started, TaskTimes, WholeTasks
@@ -69,7 +68,7 @@ class MapTime:
         scheduled = max(_SCHEDULED_WAVES * roster.slots, _MOST_SCHEDULED)
         early, last = waiting[:-scheduled], waiting[-scheduled:]
         warm, doubt = started, 0.0
-        if on_spark(stage) and not stage.info.after:
+        if stage.info.in_spark and not stage.info.after:
             cold, doubt = cold_start(roster, started)
             warm = replace(started, seconds=started.seconds - cold)
         times = self._tasks.forecast(warm, last, prior, count, random)

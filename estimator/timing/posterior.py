@@ -11,13 +11,7 @@ from skewcast.estimator.estimates import Floats, TimeEstimate, Unknown
 from skewcast.estimator.fold.stage import Stage
 from skewcast.estimator.forecast import Interval
 from skewcast.estimator.timing.map_time import MapTime, MapTimes
-from skewcast.estimator.timing.reduce_time import (
-    Outset,
-    ReduceTime,
-    ReduceTimes,
-    combines,
-    on_spark,
-)
+from skewcast.estimator.timing.reduce_time import Outset, ReduceTime, ReduceTimes, combines
 from skewcast.estimator.timing.shapes import Grid
 from skewcast.estimator.timing.summaries import interval, quantiles, weights_of
 from skewcast.estimator.timing.survival import seconds, wait_left
@@ -102,12 +96,12 @@ def _shuffle_left(
         return np.zeros(count), min((s.started for s in stage.reduce_tasks().values()), default=now)
     if began is not None and stage.census:
         return np.zeros(count), stage.census_at or now
-    if began is not None and on_spark(stage):
+    if began is not None and stage.info.in_spark:
         return np.zeros(count), began
     slots = stage.info.map_slots or (maps.roster.slots if maps.roster else None)
     mapping = maps.work / slots if slots else (began or now) - (stage.started or 0.0)
     sorting = _SORTING_COMBINED if combines(stage) else _SORTING
-    median, sigma = _launch(stage) + (0.0 if on_spark(stage) else sorting * mapping), 0.9
+    median, sigma = _launch(stage) + (0.0 if stage.info.in_spark else sorting * mapping), 0.9
     if (last := stage.like_history) and last.shuffle_seconds:
         median = max(last.shuffle_seconds * stage.growth - _startup(stage), _LAUNCH_SECONDS)
         sigma = 0.4

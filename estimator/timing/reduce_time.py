@@ -140,10 +140,6 @@ class ReduceTime:
         return [self._progress[stint.task] for stint in roster.stints]
 
 
-def on_spark(stage: Stage) -> bool:
-    return stage.info.engine in ("rdd", "sql")
-
-
 def combines(stage: Stage) -> bool:
     """If so, most of the maps' time went on records that never reach the shuffle."""
     return stage.info.combined or stage.info.mergeable
@@ -218,7 +214,7 @@ def _roster(stage: Stage, count: int, outset: Outset, now: float) -> Roster:
         now,
         startup=outset.startup,
         # Spark says when a task starts, whether or not the task says anything.
-        silent=stage.info.no_heartbeats and not stage.reduces.running() and not on_spark(stage),
+        silent=stage.info.no_heartbeats and not stage.reduces.running() and not stage.info.in_spark,
     )
 
 
@@ -235,7 +231,7 @@ def _prior(stage: Stage, outset: Outset, loads: Floats, roster: Roster, now: flo
         paces = [(now - stint.started) / max(loads[stint.task], least) for stint in roster.running]
         rate = max(rate, _OUTLASTED * median_low(paces))
     spread = _RATE_SPREAD_ONCE_RUNNING if roster.stints else _RATE_SPREAD
-    sorts = on_spark(stage) and stage.info.placement == "range"
+    sorts = stage.info.in_spark and stage.info.placement == "range"
     superlinear = _SUPERLINEAR_IF_UNGROUPED if combines(stage) or sorts else SUPERLINEAR
     return Prior(rate, spread, superlinear, np.maximum(loads, 1.0), np.ones(len(loads)))
 

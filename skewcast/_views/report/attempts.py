@@ -50,7 +50,7 @@ class AttemptLog:
                 # The maps of an mrjob step that has no mapper are the step before's reducers.
                 if reduces if one.kind == "reducer" else maps and one.end >= began:
                     # Spark's own times for a task, which its records carry, hold its start-up.
-                    more = 0.0 if info.engine in ("rdd", "sql") else one.startup
+                    more = 0.0 if info.in_spark else one.startup
                     found.append(one._replace(start=one.start - more, seconds=one.seconds + more))
         return sorted(found)
 
