@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
-from heapq import nlargest
+from itertools import chain
 
 import numpy as np
 
 from skewcast.estimator.estimates import TimeEstimate
+from skewcast.estimator.fold.stage import Stage
 from skewcast.estimator.forecast import HotKey, InFlight
 from skewcast.estimator.outlook import Outlook
-from skewcast.instrument.records import Group, Key
+from skewcast.instrument.records import Key
 
 _HOT_KEYS = 10
 _IN_FLIGHT = 8
@@ -33,13 +35,7 @@ def hot_keys(outlook: Outlook) -> list[HotKey]:
         key.key.id: _hot(key.key, key.task, key.records, seconds)
         for key, seconds in zip(planned, costs)
     }
-    tasks = outlook.stage.reduce_tasks().items()
-    ended = _without_pauses(
-        [(group, task) for task, seen in tasks for group in seen.record.notable]
-    )
-    slowest = nlargest(_CANDIDATES, ended, key=lambda pair: pair[0].seconds)
-    for group, task in [pair for pair in ended if pair[0].key.id in found] + slowest:
-        found[group.key.id] = _hot(group.key, task, group.records, group.seconds)
+    found.update((hot.id, hot) for hot in _ended(outlook.stage, found.keys()))
     for key, flight in _flights(outlook):
         if key.id in found or flight.elapsed_s > outlook.stage.interval:
             known = found[key.id].seconds if key.id in found else None
@@ -55,14 +51,23 @@ def in_flight(outlook: Outlook) -> list[InFlight]:
     return sorted(flights, key=lambda f: -(f.seconds or f.elapsed_s))[:_IN_FLIGHT]
 
 
-def _without_pauses(ended: list[tuple[Group, int]]) -> list[tuple[Group, int]]:
-    """A brief group that outlasted a larger one was likelier paused than costly."""
-    least, steady = NOISE_SECONDS, []
-    for group, task in sorted(ended, key=lambda pair: (-pair[0].records, -pair[0].seconds)):
-        least = min(least, group.seconds)
-        paused = least < group.seconds < NOISE_SECONDS
-        steady.append((Group(group.key, group.records, least) if paused else group, task))
-    return steady
+def _ended(stage: Stage, wanted: Container[str]) -> list[HotKey]:
+    """The finished groups of these keys, and then the slowest of all."""
+    notable = {task: seen.record.notable for task, seen in stage.reduce_tasks().items()}
+    tasks = np.repeat(list(notable), [len(some) for some in notable.values()])
+    groups = list(chain.from_iterable(notable.values()))
+    records = np.array([group.records for group in groups], dtype=np.float64)
+    seconds = np.array([group.seconds for group in groups], dtype=np.float64)
+    order = np.lexsort((-seconds, -records))
+    # A brief group that outlasted a larger one was likelier paused than costly.
+    ordered = seconds[order]
+    seconds[order] = np.where(ordered < NOISE_SECONDS, np.minimum.accumulate(ordered), ordered)
+    named = np.array([group.key.id in wanted for group in groups], dtype=bool)
+    slowest = order[np.argsort(-seconds[order], kind="stable")[:_CANDIDATES]]
+    return [
+        _hot(groups[at].key, int(tasks[at]), groups[at].records, float(seconds[at]))
+        for at in [*order[named[order]], *slowest]
+    ]
 
 
 def _flights(outlook: Outlook) -> list[tuple[Key, InFlight]]:

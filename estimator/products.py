@@ -26,4 +26,8 @@ def product(left: Floats, right: Floats) -> Floats:
         return np.einsum("ij,jk->ik", left, right)
     if rows >= len(left):
         return left @ right
-    return np.vstack([part @ right for part in np.array_split(left, -(-len(left) // rows))])
+    whole, parts = np.empty((len(left), right.shape[1])), -(-len(left) // rows)
+    for part in range(parts):
+        some = slice(part * len(left) // parts, (part + 1) * len(left) // parts)
+        np.matmul(left[some], right, out=whole[some])
+    return whole
