@@ -13,8 +13,9 @@ from skewcast.estimator.inputs import amounts, whole_number
 from skewcast.estimator.timing.backlog import SINGLE_GROUPS, Backlog, Progress, size_bins
 from skewcast.estimator.timing.curve import Prior
 from skewcast.estimator.timing.group_time import GroupTime
+from skewcast.estimator.timing.host_speeds import host_prior
 from skewcast.estimator.timing.posterior import EXTRAPOLATED, draws_for
-from skewcast.estimator.timing.reduce_time import SUPERLINEAR
+from skewcast.estimator.timing.reduce_priors import SUPERLINEAR
 from skewcast.estimator.timing.roster import Roster, Stint
 from skewcast.estimator.timing.schedule import makespans
 from skewcast.estimator.timing.summaries import interval, weights_of
@@ -74,7 +75,7 @@ def estimate_time(
         progress.append(Progress(ReduceRecord("", task, current=flight), np.zeros((0, 5))))
     stints = [Stint(one.record.task, "", 0.0, None) for one in progress]
     hosts = np.zeros(len(stints), dtype=np.int64)
-    roster = Roster(stints, 1, hosts[:0], running, 0.0, np.zeros(0), hosts)
+    roster = Roster(stints, 1, hosts[:0], running, 0.0, np.zeros(0), hosts, host_prior([""], {}))
     rate = max(took.sum() / done.sum(), 1e-12)
     prior = Prior(rate, _RATE_SPREAD, SUPERLINEAR, done, np.ones(len(done)))
     backlog, model, count = _backlog(tasks, len(spent)), GroupTime(), draws_for(len(tasks))

@@ -91,7 +91,7 @@ class GroupTime:
         )
         ended, jitter = timings_of(owners, table, self.noise)
         passing = min(jitter, _PASSING) * np.sqrt(_PASSING_SECONDS / (_PASSING_SECONDS + inside))
-        crew = Crew(roster.hosts, _LASTING, passing)
+        crew = Crew(roster.hosts, roster.host_prior, _LASTING, passing)
         pace = learn(ended, flights, crew, prior, self.noise, count, random, _LISTING_SECONDS)
         self._learn_noise(progress, pace)
 
@@ -134,7 +134,7 @@ class GroupTime:
             residuals = np.log(times) - fitted - draws.measured[owners.astype(np.int64)]
             # The noise of a brief group is the machine's, and averages out over a long one.
             weights = (times / (times + _STEADY_SECONDS)) ** 2
-            self.noise = 1.1 * scatter(residuals, weights, _NOISE, _NOISE_WEIGHT)
+            self.noise = scatter(residuals, weights, _NOISE, _NOISE_WEIGHT)
 
 
 def table_of(bins: Sequence[CostBin]) -> Floats:

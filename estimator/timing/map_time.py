@@ -120,6 +120,7 @@ def _roster(stage: Stage, to_come: np.ndarray, now: float) -> tuple[Roster, floa
         now,
         startup=_STARTUP,
         silent=stage.info.no_heartbeats and not running,
+        slowness={},
     )
     share = combining / mapping if mapping else _COMBINING
     return roster, min(share, 1e3) if stage.info.combined else 0.0
@@ -139,7 +140,7 @@ def _started(stage: Stage, roster: Roster, size_of: Floats, now: float) -> Start
             rows.append((size, 0, now - stint.started, False))
     sizes, consumed, seconds, ended = np.array(rows, dtype=np.float64).reshape(-1, 4).T
     tasks = np.array([stint.task for stint in roster.stints], dtype=np.int64)
-    return Started(tasks, roster.hosts, sizes, consumed, seconds, ended > 0)
+    return Started(tasks, roster.hosts, roster.host_prior, sizes, consumed, seconds, ended > 0)
 
 
 def _with_combiners(

@@ -77,7 +77,9 @@ class Outside:
         spent = outside + to_come
         if grouped and stage.info.engine == "sql":
             spent = _once_warm(roster, spent, loads[tasks], loaded)
-        started = Started(tasks, roster.hosts, loads[tasks], consumed, spent, loaded)
+        started = Started(
+            tasks, roster.hosts, roster.host_prior, loads[tasks], consumed, spent, loaded
+        )
         times = self._tasks.forecast(started, loads[roster.waiting], prior, count, random)
         left[:, tasks[~loaded]] = times.running
         left[:, roster.waiting] = times.waiting

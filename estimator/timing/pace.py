@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skewcast.estimator.estimates import Floats, Ints
-from skewcast.estimator.timing.curve import Crew, Draws, Prior, Timings, draw_curves
+from skewcast.estimator.timing.curve import CostModel, Crew, Draws, Prior, Timings
 from skewcast.estimator.timing.shapes import Grid
+from skewcast.estimator.timing.summaries import effective_share, resampled, weights_of
 from skewcast.estimator.timing.survival import outlast, seconds
 
 _ALL_READ = 0.98
@@ -20,6 +22,11 @@ _NOISE_DOUBT = 0.3
 _FLATTEST = 0.8  # The least exponent of a cost that is paid as the input is read.
 _STREAM_NOISE = 0.08
 _FIRST_SIGHT = 0.25  # Seconds of streaming at which its own pace counts as much as the curve.
+# A second, larger set of draws, as a multiple of the first.
+_FEWEST_SPARES = 2
+_MOST_SPARES = 10
+_MOST_CELLS = 100_000  # Draws times tasks.
+_FEWEST_KEPT = 24
 
 
 class Flights(NamedTuple):
@@ -87,7 +94,8 @@ def learn(
     smallest = min(sizes.min(initial=np.inf), flights.consumed[streams].min(initial=np.inf))
     largest = sizes.max(initial=1.0)
     grid = Grid.spanning(min(smallest, largest), largest)
-    draws = draw_curves(ended, crew, prior, grid, count, random)
+    model = CostModel(ended, crew, prior, grid)
+    draws = model.draw(count, random)
     spent = np.log(np.maximum(flights.seconds, 1e-9))
     if streams.any() and (len(ended.sizes) or prior.history):
         so_far = draws.at(flights.consumed) + draws.tasks[:, flights.tasks]
@@ -97,11 +105,34 @@ def learn(
         unsure = noise**2 + (_FIRST_SIGHT / flights.seconds[streams]) ** 2 / 10
         seen = flights.tasks[streams], flights.consumed[streams], flights.seconds[streams], unsure
         ended = Timings._make(map(np.concatenate, zip(ended, seen)))
-        draws = draw_curves(ended, crew, prior, grid, count, random)
+        model = CostModel(ended, crew, prior, grid)
+        draws = model.draw(count, random)
 
+    unseen = draws.at(flights.sizes) + draws.tasks[:, flights.tasks]
+    left, chances = _flights_left(draws, flights, streams, noise, random)
+    # Where the flights refute most draws, more are made, so that enough of them remain.
+    wanted = count / max(effective_share(chances), 1 / _MOST_SPARES)
+    more = int(min(wanted, _MOST_CELLS / max(len(crew.hosts), 1)))
+    if more > _FEWEST_SPARES * count:
+        draws = model.draw(more, random)
+        left, chances = _flights_left(draws, flights, streams, noise, random)
+        kept = resampled(weights_of(chances, _FEWEST_KEPT / more), count)
+        draws, left, chances = draws.rows(kept), left[kept], np.zeros(count)
+    timed = float(ended.sizes.max(initial=0.0))
+    return Pace(draws, left, unseen, chances, timed, noise)
+
+
+def _flights_left(
+    draws: Draws,
+    flights: Flights,
+    streams: NDArray[np.bool_],
+    noise: float,
+    random: np.random.Generator,
+) -> tuple[Floats, Floats]:
+    """Each flight's seconds left, and each draw's log chance that all are still going."""
     speeds = draws.tasks[:, flights.tasks]
     expected = draws.at(flights.sizes) + speeds
-    left, chances = outlast(expected, noises(noise, count, random), flights.seconds, random)
+    left, chances = outlast(expected, noises(noise, len(speeds), random), flights.seconds, random)
     if streams.any():
         so_far = draws.at(flights.consumed) + speeds
         trust = flights.seconds / (flights.seconds + _FIRST_SIGHT)
@@ -119,8 +150,7 @@ def learn(
         share = -np.expm1(np.minimum(so_far - whole, 0.0))
         left = np.where(streams, share * seconds(whole + own), left)
         chances = np.where(streams, 0.0, chances)
-    timed = float(ended.sizes.max(initial=0.0))
-    return Pace(draws, left, expected, chances.sum(axis=1), timed, noise)
+    return left, chances.sum(axis=1)
 
 
 def noises(noise: float, count: int, random: np.random.Generator) -> Floats:

@@ -11,7 +11,8 @@ from skewcast.estimator.estimates import Floats, TimeEstimate, Unknown
 from skewcast.estimator.fold.stage import Stage
 from skewcast.estimator.forecast import Interval
 from skewcast.estimator.timing.map_time import MapTime, MapTimes
-from skewcast.estimator.timing.reduce_time import Outset, ReduceTime, ReduceTimes, combines
+from skewcast.estimator.timing.reduce_priors import combines
+from skewcast.estimator.timing.reduce_time import Outset, ReduceTime, ReduceTimes
 from skewcast.estimator.timing.shapes import Grid
 from skewcast.estimator.timing.summaries import interval, quantiles, weights_of
 from skewcast.estimator.timing.survival import seconds, wait_left

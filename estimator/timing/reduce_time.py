@@ -2,35 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from statistics import median_low
+from dataclasses import dataclass
 
 import numpy as np
 
 from skewcast.estimator.estimates import Floats, Unknown
 from skewcast.estimator.fold.stage import Stage
 from skewcast.estimator.timing.backlog import Plan, Progress
-from skewcast.estimator.timing.curve import Prior, Timings
-from skewcast.estimator.timing.group_time import GroupTime, GroupTimes, table_of, timings_of
+from skewcast.estimator.timing.group_time import GroupTime, GroupTimes, table_of
+from skewcast.estimator.timing.host_speeds import slowness_in_maps
 from skewcast.estimator.timing.outside import Outside, expects_group_times
 from skewcast.estimator.timing.pace import Pace
 from skewcast.estimator.timing.recent import Recent, following_sizes
+from skewcast.estimator.timing.reduce_priors import (
+    combines,
+    group_prior,
+    or_heavy,
+    or_light,
+    reading_rate,
+    task_prior,
+)
 from skewcast.estimator.timing.roster import Roster, Stint, roster_of
 from skewcast.estimator.timing.survival import outlast
 from skewcast.estimator.timing.uncounted import UncountedPlan
 from skewcast.estimator.workload import Workload
 from skewcast.instrument.records import ReduceRecord
 
-_SECONDS_A_RECORD = 3e-6  # Python's cost of reading and decoding one.
-_RATE_SPREAD = 1.0
-_RATE_SPREAD_ONCE_RUNNING = 1.5
-_OUTLASTED = 1.0
-SUPERLINEAR = 0.45
-_SUPERLINEAR_IF_UNGROUPED = 0.05  # No function is handed a key's whole group.
-_HISTORY_NOISE = 0.15
-_HEAVY_SHARE = 0.12
-_HEAVY_SECONDS = 600.0
-_HEAVY_SPREAD = 0.7
 _TASKS_A_SLOT = 2  # What mrjob's local runners make.
 
 
@@ -80,9 +77,6 @@ class ReduceTime:
         roster = _roster(stage, len(loads), outset, now)
         progress = self._read(stage, roster)
         loads = _calibrated(stage, loads, workload, progress)
-        # A task is first heard of some way into a polling interval, and started that much earlier.
-        unheard = min(stage.interval, now - (stage.started or 0.0)) / 2
-        prior = _prior(stage, outset, loads, roster, now + unheard * (stage.phase == "shuffle"))
 
         groups = None
         if expects_group_times(stage):
@@ -97,10 +91,11 @@ class ReduceTime:
             splits = self._recent.splits(progress[roster.ended :]) if in_query else {}
             if not workload.sized:
                 backlog = following_sizes(backlog, splits)
-            with_history = replace(prior, history=_history(stage))
-            groups = self._groups.forecast(
-                roster, progress, splits, backlog, with_history, count, random
-            )
+            prior = group_prior(stage, outset.map_work, loads, progress)
+            groups = self._groups.forecast(roster, progress, splits, backlog, prior, count, random)
+        # A task is first heard of some way into a polling interval, and started that much earlier.
+        unheard = min(stage.interval, now - (stage.started or 0.0)) / 2 * (stage.phase == "shuffle")
+        prior = task_prior(stage, outset.map_work, loads, roster, now + unheard)
         outside = self._outside.forecast(stage, roster, progress, loads, prior, now, count, random)
         left = outside.left + (groups.left if groups else 0.0)
         pace = groups.pace if groups else outside.pace
@@ -114,7 +109,11 @@ class ReduceTime:
         running, chances = outlast(np.log(np.maximum(left[:, busy], 1e-3)), 0.05, ages, random)
         end = roster.finish(running, left[:, roster.waiting], pace.draws.hosts, random)
         if groups and not (roster.stints or stage.history or combines(stage)):
-            end = _or_heavy(end, random)
+            end = or_heavy(end, random)
+        begun = any(len(bins) or record.current for record, bins in progress)
+        if groups and stage.info.engine == "sql" and not (begun or stage.history):
+            reading = reading_rate(stage, outset.map_work, loads) * loads.sum() / roster.slots
+            end = or_light(end, reading, now - outset.opens, random)
         left[:, busy] = spent + running
         for stint in roster.stints[: roster.ended]:
             left[:, stint.task] = (stint.ended or 0.0) - stint.started
@@ -138,11 +137,6 @@ class ReduceTime:
             if known is None or known.record is not record:
                 self._progress[stint.task] = Progress(record, table_of(record.bins))
         return [self._progress[stint.task] for stint in roster.stints]
-
-
-def combines(stage: Stage) -> bool:
-    """If so, most of the maps' time went on records that never reach the shuffle."""
-    return stage.info.combined or stage.info.mergeable
 
 
 def _loads(stage: Stage, workload: Workload, outset: Outset) -> Floats | None:
@@ -215,38 +209,5 @@ def _roster(stage: Stage, count: int, outset: Outset, now: float) -> Roster:
         startup=outset.startup,
         # Spark says when a task starts, whether or not the task says anything.
         silent=stage.info.no_heartbeats and not stage.reduces.running() and not stage.info.in_spark,
+        slowness=slowness_in_maps(stage) if stints else {},
     )
-
-
-def _prior(stage: Stage, outset: Outset, loads: Floats, roster: Roster, now: float) -> Prior:
-    """Reading a record tends to cost about what writing it did."""
-    rate = _SECONDS_A_RECORD
-    if outset.map_work and loads.any():
-        written = float(np.clip(outset.map_work / max(loads.sum(), 1.0), 1e-9, 1.0))
-        rate = (min(written, rate) if combines(stage) else written) ** 0.7 * rate**0.3
-    if roster.running and not roster.ended:
-        # Tasks that have all outlasted that guess have refuted it.
-        # A nearly empty one has spent its time starting, not reading.
-        least = max(float(loads.mean()), 1.0)
-        paces = [(now - stint.started) / max(loads[stint.task], least) for stint in roster.running]
-        rate = max(rate, _OUTLASTED * median_low(paces))
-    spread = _RATE_SPREAD_ONCE_RUNNING if roster.stints else _RATE_SPREAD
-    sorts = stage.info.in_spark and stage.info.placement == "range"
-    superlinear = _SUPERLINEAR_IF_UNGROUPED if combines(stage) or sorts else SUPERLINEAR
-    return Prior(rate, spread, superlinear, np.maximum(loads, 1.0), np.ones(len(loads)))
-
-
-def _or_heavy(end: Floats, random: np.random.Generator) -> Floats:
-    """Quick maps do not rule out a slow reduce function, and a job worth watching often has one.
-
-    So some draws go halfway, on the log scale, to the length of such a job.
-    """
-    heavy = np.sqrt(end * _HEAVY_SECONDS) * np.exp(_HEAVY_SPREAD * random.standard_normal(len(end)))
-    chosen = (random.random(len(end)) < _HEAVY_SHARE) & (end < _HEAVY_SECONDS)
-    return np.where(chosen, np.maximum(end, heavy), end)
-
-
-def _history(stage: Stage) -> Timings | None:
-    table = table_of(stage.history.bins if stage.history else ())
-    owners = np.zeros(len(table), dtype=np.int64)
-    return timings_of(owners, table, _HISTORY_NOISE)[0] if len(table) else None

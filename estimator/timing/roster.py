@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skewcast.estimator.estimates import Floats, Ints
+from skewcast.estimator.timing.host_speeds import HostPrior, Slowness, host_prior
 from skewcast.estimator.timing.schedule import makespans
 from skewcast.estimator.timing.survival import outlast
 
@@ -36,6 +37,7 @@ class Roster:
     gap: float  # From one task's end to the next one's start in its slot.
     idle: Floats  # How long each free slot that a waiting task will take has been free.
     hosts: Ints  # By stint.
+    host_prior: HostPrior
 
     @property
     def running(self) -> list[Stint]:
@@ -74,6 +76,7 @@ def roster_of(
     *,
     startup: float,
     silent: bool,
+    slowness: Mapping[str, Slowness],
 ) -> Roster:
     """`opened` is when the first task could start. `silent` tasks do not say that they started."""
     ended = sorted((s for s in stints if s.ended is not None), key=lambda s: (s.ended, s.task))
@@ -105,7 +108,8 @@ def roster_of(
     # A task on an unknown host gets a host of its own, unless there is only one.
     unknown = len(names) if len(names) > 1 else 0
     hosts = np.array([numbers.get(stint.host, unknown) for stint in ended + running], np.int64)
-    return Roster(ended + running, len(ended), unheard, slots, float(gap), idle, hosts)
+    believed = host_prior([*names, ""][: hosts.max(initial=0) + 1], slowness)
+    return Roster(ended + running, len(ended), unheard, slots, float(gap), idle, hosts, believed)
 
 
 def _busy_slots(starts: Floats, ends: Floats, running: int) -> int:

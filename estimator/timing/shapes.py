@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,23 @@ from skewcast.estimator.estimates import Floats, Ints
 STEP = math.log(2) / 2
 _MAX_NODES = 62  # OpenBLAS factors a larger matrix on many threads.
 
-# Each exponent's share of the superlinear prior. All pairs is by far the commonest case.
-_EXPONENTS = {1.15: 0.14, 1.3: 0.08, 1.5: 0.15, 1.75: 0.08, 2.0: 0.42, 2.3: 0.05, 3.0: 0.08}
-_CONSTANT_TERMS = 12
-_POWER_TERMS = 12
+# Each exponent, its spread, and its share of the superlinear prior. All pairs is by far the
+# commonest case, and triangles and matrix products the next.
+_EXPONENTS = (
+    (1.15, 0.06, 0.14),
+    (1.4, 0.12, 0.11),
+    (1.5, 0.005, 0.12),
+    (1.75, 0.12, 0.08),
+    (2.0, 0.005, 0.42),
+    (2.3, 0.2, 0.05),
+    (3.0, 0.05, 0.08),
+)
+_CONSTANT_TERMS = 10
+_POWER_TERMS = 8
 _CROSSING_DECAY = 0.35
+_KNEE_DECAY = 0.25
+_LAST_KNEE = 10
+_PLAY = 0.5  # A standard deviation, as a share of the way to the next shape.
 
 # Prior chance; then the amplitude of smooth bends, and of abrupt steps.
 _ROUGHNESS = ((0.94, 0.025, 0.012), (0.045, 0.25, 0.08), (0.015, 0.3, 0.7))
@@ -63,27 +76,52 @@ class Grid:
         return curves[..., below] * (1 - part) + curves[..., below + 1] * part
 
 
+class Shapes(NamedTuple):
+    """A row for each shape, which stands for all those nearer to it than to another."""
+
+    curves: Floats
+    # By shape, then for a, d and c: how far the curve moves with one standard deviation of each.
+    play: Floats
+    chances: Floats  # Log prior.
+
+    def rows(self, kept: Ints) -> Shapes:
+        return Shapes(self.curves[kept], self.play[kept], self.chances[kept])
+
+
 @lru_cache(maxsize=16)
-def shapes(grid: Grid, superlinear: float) -> tuple[Floats, Floats]:
-    """Each shape at the nodes, and its log prior; `superlinear` is that of having a power term."""
+def shapes_on(grid: Grid, superlinear: float) -> Shapes:
+    """`superlinear` is the prior chance of a power term."""
     x = grid.nodes
     # The sizes at which the constant is overtaken, and at which the power overtakes the linear.
-    knees = np.linspace(x[0] - 2, min(x[-1], x[0] + 7) + 1, _CONSTANT_TERMS)
+    knees = np.linspace(x[0] - 2, min(x[-1], x[0] + _LAST_KNEE) + 1, _CONSTANT_TERMS)
     crossings = np.append(x[0] - 6, np.linspace(x[0], x[-1] - 1, _POWER_TERMS - 1))
+    # One step of a nested loop rarely costs a thousandth of what reading a record does.
+    nearness = np.exp(-_CROSSING_DECAY * np.maximum(crossings - x[0], -2.0))
+    powers = [(1.0, 0.0, np.inf, 1 - superlinear)] + [
+        (exponent, spread, crossing, superlinear * chance * near / nearness.sum())
+        for exponent, spread, chance in (_EXPONENTS if superlinear else ())
+        for crossing, near in zip(crossings, nearness)
+    ]
+    exponents, spreads, starts, chances = np.array(powers).T[:, :, None]
+    has_power = np.isfinite(starts)
+    starts = np.where(has_power, starts, 0.0)
     sizes = np.concatenate([x, knees])
-    growths, chances = [np.exp(sizes)], [1 - superlinear]
-    if superlinear:
-        # One step of a nested loop rarely costs a thousandth of what reading a record does.
-        nearness = np.exp(-_CROSSING_DECAY * np.maximum(crossings - x[0], -2.0))
-        for exponent, chance in _EXPONENTS.items():
-            power = np.exp(sizes + (exponent - 1) * (sizes - crossings[:, None]))
-            growths += list(np.exp(sizes) + power)
-            chances += list(superlinear * chance * nearness / nearness.sum())
-    growth, constants = np.split(np.array(growths), [len(x)], axis=1)
-    curves = np.log(constants.T[:, :, None] + growth)
-    knee_chances = 0.8 ** np.arange(_CONSTANT_TERMS)
-    priors = np.outer(knee_chances / knee_chances.sum(), chances)
-    return curves.reshape(-1, len(x)), np.log(priors).ravel()
+    power = has_power * np.exp(sizes + (exponents - 1) * (sizes - starts))
+    growth, constants = np.split(np.exp(sizes) + power, [len(x)], axis=1)
+    constant = constants.T[:, :, None]
+    total = constant + growth
+    power_share = power[:, : len(x)] / total
+    play = [
+        constant / total * np.gradient(np.log(constant), axis=0) * _PLAY,
+        power_share * (exponents - 1) * (crossings[-1] - crossings[-2]) * _PLAY,
+        power_share * spreads * (x - np.maximum(starts, np.maximum(knees, x[0])[:, None, None])),
+    ]
+    knee_chances = np.exp(-_KNEE_DECAY * knees)
+    return Shapes(
+        np.log(total).reshape(-1, len(x)),
+        np.stack(play, axis=2).reshape(-1, len(play), len(x)),
+        np.log(np.outer(knee_chances / knee_chances.sum(), chances)).ravel(),
+    )
 
 
 @lru_cache(maxsize=64)

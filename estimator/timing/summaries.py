@@ -4,21 +4,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from skewcast.estimator.estimates import Floats
+from skewcast.estimator.estimates import Floats, Ints
 from skewcast.estimator.forecast import Interval
 
 _FEWEST_EFFECTIVE = 0.08  # Of the draws.
 _BOUNDS = 0.05, 0.95
 
 
-def weights_of(logs: Floats) -> Floats:
-    """Flattened as far as it takes to keep enough of the draws in play."""
-    while True:
-        weights = np.exp(logs - logs.max())
-        weights /= weights.sum()
-        if not 1 / (weights @ weights) < _FEWEST_EFFECTIVE * len(logs):
-            return weights
+def effective_share(logs: Floats) -> float:
+    """The share of the draws that these log weights leave in play."""
+    weights = np.exp(logs - logs.max())
+    return float(weights.sum() ** 2 / (weights @ weights) / len(logs))
+
+
+def weights_of(logs: Floats, fewest: float = _FEWEST_EFFECTIVE) -> Floats:
+    """Flattened as far as it takes to keep that share of the draws in play."""
+    while effective_share(logs) < fewest:
         logs = 0.7 * logs
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
+
+
+def resampled(weights: Floats, count: int) -> Ints:
+    """So many row numbers, each about as often as its weight says."""
+    cumulative = np.cumsum(weights)
+    return np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])
 
 
 def quantiles(draws: Floats, weights: Floats, middle: float = 0.5) -> Floats:

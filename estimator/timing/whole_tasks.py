@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from skewcast.estimator.estimates import Floats, Ints
 from skewcast.estimator.timing.curve import Crew, Prior, Timings
+from skewcast.estimator.timing.host_speeds import HostPrior
 from skewcast.estimator.timing.pace import Flights, Pace, Sightings, learn, scatter
 from skewcast.estimator.timing.survival import seconds
 
@@ -25,6 +26,7 @@ class Started:
 
     tasks: Ints
     hosts: Ints
+    host_prior: HostPrior
     sizes: Floats
     consumed: Floats
     seconds: Floats
@@ -64,7 +66,7 @@ class WholeTasks:
         before = np.array([self._sightings.earlier(task, task, *seen) for task, *seen in now])
         seen = started.consumed[going], spent[going], *before.reshape(-1, 2).T
         flights = Flights(tasks[going], sizes[going], *seen)
-        crew = Crew(started.hosts, 0.01, np.zeros(len(tasks)))
+        crew = Crew(started.hosts, started.host_prior, 0.01, np.zeros(len(tasks)))
         pace = learn(ended, flights, crew, prior, self.noise, count, random)
         draws = pace.draws
         if done.sum() > 1:

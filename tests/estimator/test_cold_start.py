@@ -16,10 +16,11 @@ def on_two_slots(*seconds, waiting=4):
         free[free.index(start)] += took
         stints.append(Stint(task, "host", start, start + took))
     unheard = len(seconds) + np.arange(waiting)
-    roster = roster_of(stints, unheard, 2, 0.0, max(free), startup=0.0, silent=False)
+    roster = roster_of(stints, unheard, 2, 0.0, max(free), startup=0.0, silent=False, slowness={})
     tasks = np.array([stint.task for stint in roster.stints])
     ones = np.ones(len(tasks))
-    started = Started(tasks, roster.hosts, ones, ones, np.array(seconds)[tasks], ones > 0)
+    took = np.array(seconds)[tasks]
+    started = Started(tasks, roster.hosts, roster.host_prior, ones, ones, took, ones > 0)
     found = cold_start(roster, started)
     return found.seconds[np.argsort(tasks)].tolist(), found.doubt
 

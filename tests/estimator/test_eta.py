@@ -146,10 +146,10 @@ def test_history_is_dropped_when_the_evidence_disagrees():
 
 def test_on_one_host_the_interval_allows_for_its_speed_changing():
     def width(hosts):
-        """Midway through one giant, with nothing else left to show how steady the speed is."""
-        alone = replace(ON_GIANTS, sizes=[30_000, 3000, 2000, 1000], hosts=hosts, task_noise=0.0)
-        run = simulate(alone)
-        eta = next(made for made in run.forecasts() if made.time > run.truth.ended / 2).eta_s
+        """Early in a last group like those before, too few to show how steady the speed is."""
+        even = {"sizes": [30_000] * 16, "placement": {key: key % 4 for key in range(16)}}
+        run = simulate(replace(ON_GIANTS, **even, hosts=hosts, task_noise=0.0, noise=0.0))
+        eta = next(made for made in run.forecasts() if made.time > 0.8 * run.truth.ended).eta_s
         return eta.high / eta.low
 
     assert width(1) > 1.1 * width(4)
