@@ -17,13 +17,13 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 RUNS = Path(__file__).with_name("runs")
 # The mean and the most progress error over the reduce phase, in points.
 PROGRESS = {
-    "mrjob-join": (2.5, 5),
-    "mrjob-paths": (4, 14),
-    "mrjob-similar-lines": (2, 10),
-    "rdd-join": (5, 9),
-    "pandas-outliers": (7.5, 23),  # Both slots start on giants, and no key is counted.
-    "pandas-shrinking-groups": (7, 28),  # Sizes fall with the key, and most cost is per group.
-    "pandas-warm-up": (4.5, 14),  # 40,000 small groups; the first take four times as long.
+    "mrjob-join": (2, 4),
+    "mrjob-paths": (3.7, 10),
+    "mrjob-similar-lines": (2, 4),
+    "rdd-join": (4, 7),
+    "pandas-outliers": (7, 23),  # Both slots start on giants, and no key is counted.
+    "pandas-shrinking-groups": (6, 28),  # Sizes fall with the key, and most cost is per group.
+    "pandas-warm-up": (4, 13),  # 40,000 small groups; the first take four times as long.
 }
 # MAPE at 5% of the mappers, in percent.
 LOADS = {"loads-word-count": 2.5, "loads-relative-frequency": 3}
