@@ -20,8 +20,9 @@ from skewcast.estimator.timing.shapes import Grid, Shapes, shapes_on
 
 _TIMED_HOST = 0.3  # A host whose log speed is known this well helps to say what is usual.
 _RERUN_SPREAD = 0.25  # Between two runs of the same job.
-_BENT_SHARE = 0.05  # Of the draws, whose slope changes beyond the largest size timed.
-_BEND = 0.03, 0.25
+_BENT_SHARE = 0.12  # Of the draws, whose slope changes beyond the largest size timed.
+# Mostly down: a real giant is often a null or boilerplate, whose values repeat and cost less.
+_BEND = -0.15, 0.3
 _IMPATIENCE = 0.25
 _IMPATIENCE_UNTIMED = 0.5
 

@@ -114,7 +114,7 @@ class GroupTime:
         flight_tasks = columns[1].astype(np.int64)
         left[:, flight_tasks] += pace.left
         largest = prior.sizes[prior.counts >= 0.5].max(initial=0.0)
-        gusts = self.weather.gusts(one_host=not roster.hosts.any())
+        gusts = self.weather.gusts(one_host=roster.one_host)
         return GroupTimes(left, pace, flight_tasks.tolist(), flights, float(largest), gusts)
 
     def _learn_noise(self, progress: Sequence[Progress], pace: Pace) -> None:

@@ -16,6 +16,7 @@ from skewcast.estimator.timing.reduce_time import Outset, ReduceTime, ReduceTime
 from skewcast.estimator.timing.shapes import Grid
 from skewcast.estimator.timing.summaries import interval, quantiles, weights_of
 from skewcast.estimator.timing.survival import seconds, wait_left
+from skewcast.estimator.timing.weather import eased
 from skewcast.estimator.workload import Workload
 
 _DRAWS = 300
@@ -80,9 +81,15 @@ class PosteriorEta:
         roster = reduces.roster
         idle = 0.0 if roster.running or len(roster.waiting) else now - max(ends)
         gusts = reduces.groups.gusts if reduces.groups and roster.stints else _GUSTS
+        left = maps.left + shuffle + reduces.left
+        eta = _eta(stage, left, idle, gusts, weights, random)
+        if reduces.groups and roster.stints and roster.one_host:
+            # Only the low end moves: on a steady machine the ETA itself is right.
+            sooner = _eta(stage, eased(left, random), idle, gusts, weights, random)
+            eta = replace(eta, low=min(eta.low, sooner.low))
         return replace(
             _details(stage, workload, reduces, weights),
-            eta=_eta(stage, maps.left + shuffle + reduces.left, idle, gusts, weights, random),
+            eta=eta,
             maps_left=interval(maps.left, weights).value,
             shuffle_left=interval(shuffle, weights).value,
         )

@@ -44,6 +44,10 @@ class Roster:
         return self.stints[self.ended :]
 
     @property
+    def one_host(self) -> bool:
+        return not self.hosts.any()
+
+    @property
     def first_wave(self) -> NDArray[np.bool_]:
         """By stint: whether it was the first in its slot."""
         return np.argsort(np.argsort([stint.started for stint in self.stints])) < self.slots

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from skewcast.estimator.estimates import Floats
 from skewcast.estimator.timing.backlog import Progress
 from skewcast.estimator.timing.curve import Draws
@@ -16,6 +18,14 @@ _PRIOR = 0.12
 _PRIOR_ON_ONE_HOST = 0.25  # Where the tasks also share their cores with the engine and the driver.
 _PRIOR_WEIGHT = 2.0
 _PERSISTS = 0.7  # The part of a moment's change that holds for long enough to matter.
+_EASED_SHARE = 0.3
+_MOST_EASING = 0.6  # In log speed.
+
+
+def eased(left: Floats, random: np.random.Generator) -> Floats:
+    """Speed some draws up: on one host, tasks far more often beat their early pace than lag it."""
+    chosen, amount = random.random((2, len(left)))
+    return left * np.exp(-_MOST_EASING * amount * (chosen < _EASED_SHARE))
 
 
 class Weather:

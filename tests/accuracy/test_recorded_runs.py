@@ -33,6 +33,11 @@ WHOLE_STEP = {
     "rdd-cold-start": 11,  # The first two maps of eight take three times as long as the others.
     "rdd-sort": 8.5,  # Nothing in a sort grows with the square of a key's records.
 }
+# The least coverage over the reduce phase, of runs that end well before their ETA.
+EARLY_ENDS = {
+    "mrjob-speeds-up": 0.8,  # The second wave of reducers runs a quarter faster than the first.
+    "mrjob-cheap-giant": 0.45,  # The giant costs half as much for each pair as the other groups.
+}
 
 
 def reduce_phase(name, estimator="default"):
@@ -47,7 +52,7 @@ def ours():
 
 
 def test_every_recorded_run_is_checked():
-    assert {path.name for path in RUNS.iterdir()} == {*PROGRESS, *LOADS, *WHOLE_STEP}
+    assert {path.name for path in RUNS.iterdir()} == {*PROGRESS, *LOADS, *WHOLE_STEP, *EARLY_ENDS}
 
 
 @pytest.mark.parametrize("name", PROGRESS)
@@ -60,6 +65,11 @@ def test_progress_error(name, ours):
 
 def test_the_intervals_hold_the_truth(ours):
     assert fmean(found.coverage for found in ours.values()) >= 0.8
+
+
+@pytest.mark.parametrize("name", EARLY_ENDS)
+def test_the_interval_allows_for_an_early_end(name):
+    assert reduce_phase(name).coverage >= EARLY_ENDS[name]
 
 
 @pytest.mark.parametrize("baseline", ["nearestfit", "hadoop", "spark"])
