@@ -30,6 +30,7 @@ LOADS = {"loads-word-count": 2.5, "loads-relative-frequency": 3}
 # The mean progress error over the whole step, of jobs that are mostly map phase.
 WHOLE_STEP = {
     "mrjob-combiner": 3.5,  # Long maps that combine do not foretell a long reduce phase.
+    "mrjob-sort": 13.5,  # A light reducer, which the prior takes for heavier until it starts.
     "rdd-cold-start": 11,  # The first two maps of eight take three times as long as the others.
     "rdd-sort": 8.5,  # Nothing in a sort grows with the square of a key's records.
 }
